@@ -1,0 +1,53 @@
+"""The real data sets that the book uses. They load without a network."""
+
+from pathlib import Path
+
+import pandas as pd
+
+__all__ = ["sleepstudy", "speed_acc"]
+
+FOLDER = Path(__file__).parent
+
+
+def sleepstudy() -> pd.DataFrame:
+    """Return the reaction times of 18 people over ten days of a sleep-restriction study.
+
+    From Belenky et al. (2003), by way of the R package lme4 (GPL 2 or later).
+
+    Returns
+    -------
+    pandas.DataFrame
+        180 rows: ``Reaction``, the day's mean in milliseconds; ``Days``, from 0 to 9;
+        and ``Subject``. Days 0 and 1 were for training and day 2 was the baseline, after
+        which each night allowed three hours in bed.
+
+    Examples
+    --------
+    >>> sleepstudy().shape
+    (180, 3)
+    """
+    return pd.read_csv(FOLDER / "sleepstudy.csv.gz")
+
+
+def speed_acc() -> pd.DataFrame:
+    """Return the lexical decisions of 17 people under speed and accuracy instructions.
+
+    From Experiment 1 of Wagenmakers, Ratcliff, Gomez and McKoon (2008), by way of the R
+    package rtdists (GPL 3 or later).
+
+    Returns
+    -------
+    pandas.DataFrame
+        31,522 trials: the participant's ``id``; ``block``; the ``condition``, speed or
+        accuracy; ``stim``, the letter string's number; ``stim_cat``, word or nonword;
+        ``frequency``, which is high, low or very_low, with ``nw_`` in front for a
+        nonword made from such a word; ``response``, which is word, nonword or error (a
+        stray key); ``rt`` in seconds; and ``censor``, true for the trials that published
+        analyses drop (a stray key, or a time under 0.18 s or over 3 s).
+
+    Examples
+    --------
+    >>> speed_acc().shape
+    (31522, 9)
+    """
+    return pd.read_csv(FOLDER / "speed_acc.csv.gz")

@@ -1,0 +1,45 @@
+"""Sampling of PyMC models, the same under PyMC 5 and PyMC 6."""
+
+from typing import Any
+
+import numpy as np
+import nutpie
+import pymc as pm
+
+from cogbayes._types import Seed
+
+
+class Sampler:
+    """A model compiled once for nutpie's No-U-Turn sampler, to be run many times."""
+
+    def __init__(self, model: pm.Model) -> None:
+        self._model = model
+        self._compiled = nutpie.compile_pymc_model(
+            model, var_names=[variable.name for variable in model.free_RVs]
+        )
+
+    def run(self, draws: int, target_accept: float, seed: Seed) -> Any:
+        """Return four chains of the free variables, in ArviZ's format."""
+        try:
+            return nutpie.sample(
+                self._compiled,
+                draws=draws,
+                tune=1000,
+                chains=4,
+                target_accept=target_accept,
+                seed=int(np.random.default_rng(seed).integers(2**31)),
+                save_warmup=False,
+                progress_bar=False,
+            )
+        except RuntimeError:
+            # The usual cause is a bad starting point, and PyMC names the variable.
+            self._model.check_start_vals(self._model.initial_point())
+            raise
+
+
+def count_divergences(idata: Any) -> int:
+    """Count the divergent transitions, or return 0 if the sampler recorded none."""
+    try:
+        return int(idata["sample_stats"]["diverging"].values.sum())
+    except KeyError:
+        return 0

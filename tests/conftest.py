@@ -1,0 +1,27 @@
+import os
+import warnings
+from pathlib import Path
+
+import matplotlib
+import pytest
+from hypothesis import settings
+
+matplotlib.use("agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def published_data():
+    """Read an R data file from the folder that COGBAYES_DATA names."""
+
+    def read(name):
+        import rdata
+
+        folder = os.environ.get("COGBAYES_DATA")
+        if not folder:
+            pytest.skip(f"{name}.rda is not shipped; set COGBAYES_DATA to a folder that has it")
+        with warnings.catch_warnings(action="ignore"):  # rdata does not know tibbles
+            return rdata.read_rda(Path(folder) / f"{name}.rda")[name]
+
+    return read

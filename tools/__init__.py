@@ -1,0 +1,1 @@
+"""What builds the book and the class material. None of it is part of the library."""
