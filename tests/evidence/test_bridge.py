@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from benchmarks.targets import LOG_EVIDENCE, TARGETS, correlated_normal, funnel
+from benchmarks.targets import LOG_EVIDENCE, TARGETS, correlated_normal
 from cogbayes.evidence import UnreliableEstimateError, bridge_sampling
 
 NORMAL = correlated_normal(3)
@@ -77,11 +77,15 @@ def test_bad_chains_are_refused(chains, reason):
         bridge_sampling(NORMAL.log_density, chains, seed=1)
 
 
-def test_chains_that_all_miss_the_neck_of_a_funnel_are_refused():
-    target = funnel(10)
-    draws = target.chains(0, draws=2000).reshape(-1, 10)
-    with pytest.raises(UnreliableEstimateError, match="reached the tails"):
-        bridge_sampling(target.log_density, draws[draws[:, 0] > -2], seed=1)
+def test_a_mode_that_no_chain_visits_is_left_out_as_documented():
+    def two_modes(x):
+        return np.logaddexp(stats.norm.logpdf(x, -20), stats.norm.logpdf(x, 20)) - np.log(2)
+
+    chains = np.random.default_rng(0).normal(20, 1, (4, 1000, 1))
+    assert bridge_sampling(two_modes, chains, seed=1).value == pytest.approx(0.5, rel=0.01)
+    chains[0] *= -1
+    with pytest.raises(UnreliableEstimateError, match="separate modes"):
+        bridge_sampling(two_modes, chains, seed=1)
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,8 @@ def bridge_sampling(
     .. math:: p(y) = \frac{E_g[q(\theta) h(\theta)]}{E_\text{posterior}[g(\theta) h(\theta)]}.
 
     The optimal :math:`h` is used, and :math:`q` is averaged with its mirror image to
-    remove its skew (Warp-III). The error allows for autocorrelation in the chains.
+    remove its skew (Warp-III). The error allows for autocorrelation in the chains. It
+    cannot allow for a region, such as a distant mode, that no chain ever entered.
 
     Parameters
     ----------
@@ -182,7 +183,7 @@ def _solve(at_draws: list[Array], at_proposals: list[Array], effective_draws: fl
     for weights, values in zip(relative, w, strict=True):
         averages.append((np.hstack(weights) * np.hstack(values)).mean())
         influences.append([a * (b - averages[-1]) for a, b in zip(weights, values, strict=True)])
-    mismatch = abs(averages[0] - averages[1]) / _standard_error(*influences)
+    mismatch = abs(averages[0] - averages[1]) / (_standard_error(*influences) + 1e-9)
     return _Bridge(float(threshold + log_odds), _standard_error(*relative), float(mismatch))
 
 
@@ -193,7 +194,8 @@ def _centre(thirds: list[Array]) -> Array:
 def _standard_error(on_chains: list[Array], independent: list[Array]) -> float:
     """Return the error of the difference between two means."""
     chains, others = _centre(on_chains), _centre(independent)
-    return float(np.sqrt(chains.var() / mean_ess(chains) + others.var() / others.size))
+    effective = np.fmax(mean_ess(chains), 1)  # it is undefined for a constant
+    return float(np.sqrt(chains.var() / effective + others.var() / others.size))
 
 
 def _require_sound(bridge: _Bridge) -> None:
@@ -204,10 +206,10 @@ def _require_sound(bridge: _Bridge) -> None:
             "from this model. Then draw ten times as many, or reparameterise so that the "
             "posterior is closer to normal, as with non-centred random effects."
         )
-    if bridge.mismatch > _MAX_MISMATCH:
+    if not bridge.mismatch <= _MAX_MISMATCH:
         raise UnreliableEstimateError(
             "The draws do not follow this model's posterior: the two sides of the bridge "
-            f"disagree by {bridge.mismatch:.1f} standard errors (limit {_MAX_MISMATCH}). "
+            f"disagree by {bridge.mismatch:.3g} standard errors (limit {_MAX_MISMATCH}). "
             "Check that they were sampled with the same priors and data, and that the "
-            "sampler reached the tails."
+            "parameters are in the same order."
         )

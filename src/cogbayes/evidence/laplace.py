@@ -46,14 +46,16 @@ def _starting_point(target: Target, start: ArrayLike | None) -> Array:
 
 
 def _widths(target: Target, point: Array) -> Array:
-    """Find the step along each axis that changes the log-density by about a half."""
+    """Find the step along each axis over which the log-density bends as a normal does in one SD."""
     height = target(point[None])
     low, high = np.full(point.size, -30.0), np.full(point.size, 30.0)
     for _ in range(10):  # bisection on the log of the step
         middle = (low + high) / 2
         steps = np.diag(np.exp(middle))
-        change = np.abs(target(np.vstack([point + steps, point - steps])) - height)
-        too_far = change.reshape(2, -1).min(axis=0) > 0.5
+        drops = (height - target(np.vstack([point + steps, point - steps]))).reshape(2, -1)
+        # Beside a wall, one drop is infinite and the other has to stand for both.
+        bend = np.where(np.isinf(drops).any(axis=0), 2 * drops.min(axis=0), drops.sum(axis=0))
+        too_far = np.abs(bend) > 1 + 1e-6 * np.abs(height)  # stay clear of rounding error
         low, high = np.where(too_far, low, middle), np.where(too_far, middle, high)
     return np.exp(low)
 

@@ -46,8 +46,12 @@ class Proposal:
     @classmethod
     def fit(cls, draws: Array) -> "Proposal":
         """Match the location, shape and tail weight of posterior draws."""
-        # A few wild draws from a heavy tail must not set the shape.
-        draws_in_bulk = draws.clip(*np.quantile(draws, [0.005, 0.995], axis=0))
+        # A few wild draws from a heavy tail must not set the shape. They are pulled
+        # straight towards the middle, which keeps them on any ridge that they lie on.
+        middle = draws.mean(axis=0)
+        offsets = draws - middle
+        reach = np.abs(offsets) / np.quantile(np.abs(offsets), 0.99, axis=0)
+        draws_in_bulk = middle + offsets / reach.max(axis=1, keepdims=True).clip(min=1)
         centre, scale = draws_in_bulk.mean(axis=0), draws_in_bulk.std(axis=0)
         correlation = _denoised_covariance((draws_in_bulk - centre) / scale)
         factor = scale[:, None] * np.linalg.cholesky(correlation)

@@ -1,0 +1,15 @@
+format: jb-book
+root: book/index
+parts:
+  - caption: "Part I: Marginal likelihood"
+    numbered: 1
+    chapters:
+      - file: book/01_reasoning
+      - file: book/02_marginal_likelihood
+      - file: book/03_computing_evidence
+  - caption: Reference
+    chapters:
+      - file: book/datasets
+      - file: book/api
+      - file: book/performance
+      - file: book/references

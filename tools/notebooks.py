@@ -1,0 +1,64 @@
+"""Turn a page of the book into a notebook that reads well in JupyterLab.
+
+JupyterLab's MyST extension draws the maths, the boxes and the ``{eval}`` roles. It knows
+nothing of other pages or of the bibliography, so references to those become plain text.
+"""
+
+import functools
+import re
+from pathlib import Path
+
+import jupytext
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+from pybtex.database import BibliographyData, parse_file
+from pybtex.richtext import Text
+
+from tools.pages import ROOT
+
+
+def chapter_notebook(page: Path) -> NotebookNode:
+    """Return the page with its plotting code folded and its figure captions in place."""
+    # The hidden cells only assert the prose's conclusions, which a reader's edits may change.
+    cells = [
+        cell
+        for cell in jupytext.read(page, fmt="md:myst").cells
+        if "remove-cell" not in cell.metadata.get("tags", [])
+    ]
+    figures = [cell.metadata.get("mystnb", {}).get("figure") for cell in cells]
+    labels = {each["name"]: f"Figure {i}" for i, each in enumerate(filter(None, figures), 1)}
+
+    def plain(text: str) -> NotebookNode:
+        text = re.sub(r"\{cite:([pt])\}`([^`]+)`", _citation, text)
+        text = re.sub(r"\{numref\}`([^`]+)`", lambda role: labels[role[1]], text)
+        text = re.sub(r"\{doc\}`([^`<]+?) <[^`]+>`", r"\1", text)
+        download = r"\{download\}`([^`<]+?) <[^`]*/(\w+)\.zip>`"
+        return new_markdown_cell(re.sub(download, r"[\1](../exercises/\2/\2.ipynb)", text))
+
+    result = []
+    for cell, figure in zip(cells, figures, strict=True):
+        if cell.cell_type == "markdown":
+            result.append(plain(cell.source))
+            continue
+        folded = "hide-input" in cell.metadata.get("tags", [])
+        result.append(new_code_cell(cell.source, metadata={"jupyter": {"source_hidden": folded}}))
+        if figure:
+            result.append(plain(f"**{labels[figure['name']]}.** {figure['caption']}"))
+    return new_notebook(cells=result)
+
+
+@functools.cache
+def _bibliography() -> BibliographyData:
+    return parse_file(ROOT / "book" / "references.bib")
+
+
+def _citation(role: re.Match[str]) -> str:
+    works = []
+    for key in role[2].split(","):
+        entry = _bibliography().entries[key.strip()]
+        names = [str(Text.from_latex(" ".join(each.last_names))) for each in entry.persons["author"]]
+        authors = " and ".join(names) if len(names) < 3 else f"{names[0]} et al."
+        works.append((authors, entry.fields["year"]))
+    if role[1] == "t":
+        return "; ".join(f"{authors} ({year})" for authors, year in works)
+    return "(" + "; ".join(f"{authors}, {year}" for authors, year in works) + ")"
