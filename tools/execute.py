@@ -21,8 +21,9 @@ from nbformat import NotebookNode
 
 from tools.pages import ROOT, glue_expressions, notebook_pages
 
-_INPUTS = ["src/**/*", "benchmarks/results/*", "tools/execute.py"]  # besides a page's own code
+_INPUTS = ["src/**/*", "tools/execute.py"]  # besides a page's own code
 _MAX_WORKERS = 4  # a kernel with PyMC takes about a gigabyte
+_SVG_FIGURES = "__import__('matplotlib_inline').backend_inline.set_matplotlib_formats('svg')"
 _KERNEL_ENVIRONMENT = {
     "COGBAYES_STATIC": "1",
     "OMP_NUM_THREADS": "1",  # the pages already share the cores
@@ -86,7 +87,7 @@ def _execute(notebook: NotebookNode) -> float:
         notebook,
         timeout=1200,
         startup_timeout=300,
-        extra_arguments=["--InlineBackend.figure_formats=svg", "--log-level=ERROR"],
+        extra_arguments=[f"--IPKernelApp.exec_lines={_SVG_FIGURES}", "--log-level=ERROR"],
     )
     with tempfile.TemporaryDirectory() as scratch:
         client.execute(cwd=scratch, env=os.environ | _KERNEL_ENVIRONMENT)

@@ -8,7 +8,6 @@ from typing import Any
 
 from sphinx.application import Sphinx
 from sphinx.config import Config
-from sphinx.errors import SphinxError
 from sphinx.util import logging
 from sphinxcontrib.bibtex.plugin import register_plugin
 from sphinxcontrib.bibtex.style.referencing import BracketStyle
@@ -51,7 +50,7 @@ def _prepare(app: Sphinx) -> None:
         for page, seconds in execute.execute_pages(Path(app.config.nb_execution_cache_path)):
             logger.info("Ran %s in %.0f s", page.name, seconds)
     except execute.PageError as error:
-        raise SphinxError(str(error)) from None
+        raise SystemExit(str(error)) from None  # without Sphinx's own traceback
 
 
 def _glue(app: Sphinx, name: str, source: list[str]) -> None:

@@ -5,8 +5,14 @@ from typing import Any
 import numpy as np
 import nutpie
 import pymc as pm
+import pytensor
 
 from cogbayes._types import Seed
+
+
+def without_c_compiler() -> Any:
+    """Return a context in which PyTensor does not compile C for graphs that run only once."""
+    return pytensor.config.change_flags(cxx="")
 
 
 class Sampler:
@@ -14,9 +20,9 @@ class Sampler:
 
     def __init__(self, model: pm.Model) -> None:
         self._model = model
-        self._compiled = nutpie.compile_pymc_model(
-            model, var_names=[variable.name for variable in model.free_RVs]
-        )
+        with without_c_compiler():
+            names = [variable.name for variable in model.free_RVs]
+            self._compiled = nutpie.compile_pymc_model(model, var_names=names)
 
     def run(self, draws: int, target_accept: float, seed: Seed) -> Any:
         """Return four chains of the free variables, in ArviZ's format."""

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import integrate, stats
 
 from benchmarks import targets
 from cogbayes.evidence import UnreliableEstimateError, exact_sum, importance_sampling, quadrature
@@ -56,6 +56,22 @@ def test_quadrature_of_awkward_shapes(family, dimensions):
     target = family(dimensions)
     result = quadrature(target.log_density, target.bounds)
     assert abs(result.log - targets.LOG_EVIDENCE) <= result.error + 1e-9 < 1e-3
+
+
+def test_rounding_error_far_in_the_tails_is_not_taken_for_a_peak():
+    """SciPy's beta-binomial returns nonsense for strengths above about 1e16."""
+    k = np.array([114, 51, 129, 127, 134, 107, 88, 78])
+
+    def log_density(kappa):
+        likelihood = stats.betabinom.logpmf(k, 160, 0.7 * kappa, 0.3 * kappa).sum(axis=1)
+        return likelihood + stats.lognorm.logpdf(kappa[:, 0], 1, scale=20)
+
+    exact = integrate.quad(lambda x: np.exp(log_density(np.array([[x]]))[0] + 40), 0, 200)[0]
+    assert quadrature(log_density, [(0, None)]).log == pytest.approx(np.log(exact) - 40, abs=1e-5)
+
+
+def test_quadrature_keeps_a_tail_that_spans_many_orders_of_magnitude():
+    assert quadrature(stats.gamma(0.05).logpdf, [(0, None)]).log == pytest.approx(0, abs=1e-6)
 
 
 def test_quadrature_finds_a_second_peak():

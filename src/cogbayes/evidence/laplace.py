@@ -9,7 +9,10 @@ from cogbayes.evidence.target import Target
 
 
 def find_peak(target: Target, start: ArrayLike | None) -> tuple[Array, Array]:
-    """Return the mode, and a Cholesky factor of the covariance that its curvature implies."""
+    """Return the mode, and a Cholesky factor of the covariance that its curvature implies.
+
+    The target is also confined to the wide neighbourhood of that mode.
+    """
     point = _starting_point(target, start)
     for _ in range(20):
         # Parameters can differ in scale by many orders, so each climb is made in
@@ -22,27 +25,29 @@ def find_peak(target: Target, start: ArrayLike | None) -> tuple[Array, Array]:
         shape = np.linalg.cholesky(np.linalg.inv(_curvature(target, point, widths)))
     except np.linalg.LinAlgError:  # the peak is a corner, or lies against a wall
         shape = np.eye(point.size)
-    return point, widths[:, None] * shape
+    factor = widths[:, None] * shape
+    target.confine(point, np.linalg.norm(factor, axis=1))
+    return point, factor
 
 
 def _starting_point(target: Target, start: ArrayLike | None) -> Array:
     if start is None:
-        # The same points every time, spread over many orders of magnitude.
-        uniform = stats.qmc.Sobol(target.dimensions, rng=0).random(1024)
-        spread = np.sinh(2.5 * special.ndtri(uniform))
-        candidates = np.vstack([np.zeros(target.dimensions), spread])
+        # The same points every time: moderate ones, and extreme ones only as a last resort.
+        uniform = stats.qmc.Sobol(target.dimensions, rng=0).random(512)
+        scatter = np.vstack([np.zeros(target.dimensions), 3 * special.ndtri(uniform)])
+        searches = [scatter, np.sinh(scatter)]
     else:
         theta = np.asarray(start, dtype=float).reshape(1, -1)
         if theta.size != target.dimensions:
             raise ValueError(f"start has {theta.size} values for {target.dimensions} parameters.")
-        candidates = target.unconstrain(theta)
-    heights = target(candidates)
-    if np.isinf(heights).all():
-        raise ValueError(
-            "The log-density is -inf or nan at every starting point tried. Look for "
-            "missing values in the data, check the bounds, or pass a possible value as start."
-        )
-    return candidates[heights.argmax()]
+        searches = [target.unconstrain(theta)]
+    for candidates in searches:
+        if np.isfinite(heights := target(candidates)).any():
+            return candidates[heights.argmax()]
+    raise ValueError(
+        "The log-density is -inf or nan at every starting point tried. Look for "
+        "missing values in the data, check the bounds, or pass a possible value as start."
+    )
 
 
 def _widths(target: Target, point: Array) -> Array:

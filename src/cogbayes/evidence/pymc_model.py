@@ -75,25 +75,27 @@ def marginal_likelihood(
     """
     # Imported here so that the rest of the package loads without PyMC.
     from cogbayes.evidence import prior_mass, pymc_density
+    from cogbayes.sampling import without_c_compiler
 
     rng = np.random.default_rng(seed)
-    log_mass, mass_error = prior_mass.log_prior_mass(model, potentials or {}, normalised, rng)
-    if not model.free_RVs:
-        result = Evidence(pymc_density.fixed_log_likelihood(model), 0.0, "no free parameters")
-    elif idata is None:
-        result = _sample_and_bridge(pymc_density.ModelDensity(model), target_error, rng)
-    else:
-        result = _bridge(pymc_density.ModelDensity(model), idata, target_error, rng)
+    with without_c_compiler():
+        log_mass, mass_error = prior_mass.log_prior_mass(model, potentials or {}, normalised, rng)
+        if not model.free_RVs:
+            result = Evidence(pymc_density.fixed_log_likelihood(model), 0.0, "no free parameters")
+        elif idata is None:
+            result = _sample_and_bridge(pymc_density.ModelDensity(model), target_error, rng)
+        else:
+            result = _bridge(pymc_density.ModelDensity(model), idata, target_error, rng)
 
-    hidden_data = "likelihood" in (potentials or {}).values()
-    return replace(
-        result,
-        log=result.log - log_mass,
-        error=float(np.hypot(result.error, mass_error)),
-        priors=pymc_density.describe_priors(model),
-        diagnostics={**result.diagnostics, "log_prior_mass": log_mass},
-        data_id=None if hidden_data else pymc_density.data_id(model),
-    )
+        hidden_data = "likelihood" in (potentials or {}).values()
+        return replace(
+            result,
+            log=result.log - log_mass,
+            error=float(np.hypot(result.error, mass_error)),
+            priors=pymc_density.describe_priors(model),
+            diagnostics={**result.diagnostics, "log_prior_mass": log_mass},
+            data_id=None if hidden_data else pymc_density.data_id(model),
+        )
 
 
 def _sample_and_bridge(

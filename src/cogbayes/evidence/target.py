@@ -49,7 +49,22 @@ class Target:
         self._edge = np.where(has_lower, self._lower, self._upper)[self._one]
         self._direction = np.where(has_lower, 1.0, -1.0)[self._one]
         self._log_density = log_density
+        self._box = np.tile([[-np.inf], [np.inf]], self.dimensions)
         self.evaluations = 0
+
+    def confine(self, mode: Array, sd: Array) -> None:
+        """Ignore positive parameters beyond e**25 times their mode, if no mass is there.
+
+        Out there, formulas such as SciPy's beta-binomial lose every digit, and can
+        return values far above the true peak.
+        """
+        floor = self(mode[None])[0] - 30
+        for i in self._one:
+            for side, sign in enumerate((-1, 1)):
+                edge = mode.copy()
+                edge[i] += sign * max(25, 20 * sd[i])
+                if self(edge[None])[0] < floor:
+                    self._box[side, i] = edge[i]
 
     def unconstrain(self, theta: Array) -> Array:
         """Map parameter values, on the last axis, to unbounded coordinates."""
@@ -85,6 +100,7 @@ class Target:
         log_jacobian = slopes.sum(axis=1) + logs.sum(axis=1)
 
         inside = self._inside(theta).all(axis=1)  # rounding can land on a bound
+        inside &= ((points >= self._box[0]) & (points <= self._box[1])).all(axis=1)
         result = np.full(len(points), -np.inf)
         if inside.any():
             result[inside] = self._call_user(theta[inside]) + log_jacobian[inside]

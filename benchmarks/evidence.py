@@ -1,0 +1,172 @@
+"""Accuracy and speed of cogbayes.evidence, beside R's bridgesampling and PyMC's SMC.
+
+Run ``python -m benchmarks.evidence STUDY``. Each study rewrites its own file in
+``benchmarks/results``. Times are CPU seconds, summed over threads and child processes.
+"""
+
+import argparse
+import functools
+import io
+import logging
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+
+from benchmarks import models
+from benchmarks.targets import LOG_EVIDENCE, TARGETS
+from cogbayes import evidence
+from cogbayes.sampling import Sampler
+
+HERE = Path(__file__).parent
+AUTOCORRELATION = 0.5
+Rows = Iterator[dict[str, Any]]
+
+
+def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
+    """Return a call's result and its CPU time."""
+    started = sum(os.times()[:4])
+    return function(*arguments, **options), sum(os.times()[:4]) - started
+
+
+def rms(errors: Any) -> float:
+    """Return the root mean square."""
+    return float(np.sqrt(np.mean(np.square(errors))))
+
+
+def in_r(columns: list[str], *arguments: Any) -> pd.DataFrame:
+    """Run the peer's script and read the table that it prints."""
+    command = ["Rscript", HERE / "bridgesampling.R", *map(str, arguments)]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return pd.read_csv(io.StringIO(output), sep=r"\s+", names=columns)
+
+
+def coverage() -> Rows:
+    """Record the actual and the reported error over 100 seeds. A refusal leaves both blank."""
+
+    def row(target: str, method: str, truth: float, call: Callable[[], Any]) -> dict[str, Any]:
+        try:
+            result = call()
+        except evidence.UnreliableEstimateError:
+            return {"target": target, "method": method}
+        return {"target": target, "method": method, "miss": result.log - truth, "error": result.error}
+
+    for name, target in TARGETS.items():
+        for seed in range(100):
+            chains, density = target.chains(seed, AUTOCORRELATION), target.log_density
+            call = functools.partial(
+                evidence.bridge_sampling, density, chains, target.bounds, seed=1000 + seed
+            )
+            yield row(name, "bridge", LOG_EVIDENCE, call)
+            if len(target.bounds) <= 10:
+                call = functools.partial(
+                    evidence.importance_sampling, density, target.bounds, seed=seed
+                )
+                yield row(name, "importance", LOG_EVIDENCE, call)
+
+    for name, model, truth in [
+        ("eight schools, 10", models.eight_schools(), models.eight_schools_truth()),
+        ("eight schools, centred, 10", models.eight_schools(True), models.eight_schools_truth()),
+        ("sleep study, 41", models.sleep(), models.sleep_truth()),
+    ]:
+        sampler = Sampler(model)
+        for seed in range(100):
+            idata = sampler.run(1000, 0.9, seed)
+            call = functools.partial(evidence.marginal_likelihood, model, idata, seed=1000 + seed)
+            yield row(name, "bridge on NUTS", truth, call)
+
+
+def bridgesampling(seeds: int = 30) -> Rows:
+    """Give both packages the same chains, then give R longer ones until it is as accurate."""
+    for name, target in TARGETS.items():
+        runs = [
+            timed(
+                evidence.bridge_sampling,
+                target.log_density,
+                target.chains(seed, AUTOCORRELATION),
+                target.bounds,
+                seed=1000 + seed,
+            )
+            for seed in range(seeds)
+        ]
+        error = rms([result.log - LOG_EVIDENCE for result, _ in runs])
+        seconds = np.mean([each for _, each in runs])
+        yield dict(target=name, method="cogbayes", draws=4000, rmse=error, seconds=seconds)
+
+        for method in ("normal", "warp3"):
+            for draws in (1000, 2000, 4000, 8000, 16_000):
+                with tempfile.NamedTemporaryFile() as file:
+                    for seed in range(seeds):
+                        target.chains(seed, AUTOCORRELATION, draws).tofile(file)
+                    file.flush()
+                    peer = in_r(["log", "seconds"], *name.split(", "), draws, seeds, method, file.name)
+                theirs = {"rmse": rms(peer["log"]), "seconds": peer["seconds"].mean()}
+                yield dict(target=name, method=f"R {method}", draws=4 * draws, **theirs)
+                if theirs["rmse"] <= error or theirs["seconds"] > 10 * seconds:
+                    break
+
+
+def stan(seeds: int = 10) -> Rows:
+    """Take the sleep model from its source to its evidence, in PyMC and in Stan."""
+    model, truth = models.sleep(), models.sleep_truth()
+    sampler, compiling = timed(Sampler, model)
+    runs = []
+    for seed in range(seeds):
+        idata, sampling = timed(sampler.run, 1500, 0.9, seed)
+        result, bridging = timed(evidence.marginal_likelihood, model, idata, seed=1000 + seed)
+        runs.append(("cogbayes", 1500, result.log, compiling, sampling, bridging))
+    columns = ["method", "draws", "log", "compiling", "sampling", "bridging"]
+    peer = in_r(columns, "sleep", seeds)
+    table = pd.concat([pd.DataFrame(runs, columns=columns), peer.assign(method="R " + peer["method"])])
+    for (method, draws), group in table.groupby(["method", "draws"], sort=False):
+        times = group[columns[3:]].mean()
+        yield dict(method=method, draws=4 * draws, rmse=rms(group["log"] - truth), **times)
+
+
+def smc(seeds: int = 6) -> Rows:
+    """Compare error against time with one chain of pm.sample_smc, compilation included."""
+
+    def by_smc(model: pm.Model, particles: int, seed: int) -> float:
+        idata = pm.sample_smc(
+            particles,
+            model=model,
+            chains=1,
+            cores=1,
+            random_seed=seed,
+            progressbar=False,
+            compute_convergence_checks=False,
+        )
+        stages = np.hstack(idata["sample_stats"]["log_marginal_likelihood"].values.ravel())
+        return float(stages[-1])
+
+    def by_bridge(model: pm.Model, particles: None, seed: int) -> float:
+        return evidence.marginal_likelihood(model, seed=seed).log
+
+    logging.getLogger("pymc").setLevel(logging.ERROR)
+    for name, model, truth in [
+        ("eight schools, 10", models.eight_schools(), models.eight_schools_truth()),
+        ("sleep study, 41", models.sleep(), models.sleep_truth()),
+    ]:
+        for method, call, particles in [
+            ("cogbayes", by_bridge, None),
+            *(("sample_smc", by_smc, count) for count in (500, 2000, 8000)),
+        ]:
+            logs, times = np.array([timed(call, model, particles, s) for s in range(seeds)]).T
+            errors = {"rmse": rms(logs - truth), "seconds": np.median(times)}
+            yield dict(target=name, method=method, particles=particles, **errors)
+
+
+if __name__ == "__main__":
+    studies = {study.__name__: study for study in (coverage, bridgesampling, stan, smc)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("study", choices=studies)
+    study = parser.parse_args().study
+    results = pd.DataFrame(studies[study]())
+    results.to_csv(HERE / "results" / f"evidence_{study}.csv", index=False, float_format="%.4g")
+    print(results)
