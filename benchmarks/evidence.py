@@ -55,7 +55,12 @@ def coverage() -> Rows:
             result = call()
         except evidence.UnreliableEstimateError:
             return {"target": target, "method": method}
-        return {"target": target, "method": method, "miss": result.log - truth, "error": result.error}
+        return {
+            "target": target,
+            "method": method,
+            "miss": result.log - truth,
+            "error": result.error,
+        }
 
     for name, target in TARGETS.items():
         for seed in range(100):
@@ -97,7 +102,7 @@ def bridgesampling(seeds: int = 30) -> Rows:
         ]
         error = rms([result.log - LOG_EVIDENCE for result, _ in runs])
         seconds = np.mean([each for _, each in runs])
-        yield dict(target=name, method="cogbayes", draws=4000, rmse=error, seconds=seconds)
+        yield {"target": name, "method": "cogbayes", "draws": 4000, "rmse": error, "seconds": seconds}
 
         for method in ("normal", "warp3"):
             for draws in (1000, 2000, 4000, 8000, 16_000):
@@ -105,7 +110,9 @@ def bridgesampling(seeds: int = 30) -> Rows:
                     for seed in range(seeds):
                         target.chains(seed, AUTOCORRELATION, draws).tofile(file)
                     file.flush()
-                    peer = in_r(["log", "seconds"], *name.split(", "), draws, seeds, method, file.name)
+                    peer = in_r(
+                        ["log", "seconds"], *name.split(", "), draws, seeds, method, file.name
+                    )
                 theirs = {"rmse": rms(peer["log"]), "seconds": peer["seconds"].mean()}
                 yield dict(target=name, method=f"R {method}", draws=4 * draws, **theirs)
                 if theirs["rmse"] <= error or theirs["seconds"] > 10 * seconds:
@@ -123,7 +130,9 @@ def stan(seeds: int = 10) -> Rows:
         runs.append(("cogbayes", 1500, result.log, compiling, sampling, bridging))
     columns = ["method", "draws", "log", "compiling", "sampling", "bridging"]
     peer = in_r(columns, "sleep", seeds)
-    table = pd.concat([pd.DataFrame(runs, columns=columns), peer.assign(method="R " + peer["method"])])
+    table = pd.concat(
+        [pd.DataFrame(runs, columns=columns), peer.assign(method="R " + peer["method"])]
+    )
     for (method, draws), group in table.groupby(["method", "draws"], sort=False):
         times = group[columns[3:]].mean()
         yield dict(method=method, draws=4 * draws, rmse=rms(group["log"] - truth), **times)

@@ -6,7 +6,9 @@ from cogbayes import datasets
 
 def test_sleepstudy_gives_the_fixed_effects_that_lme4_reports():
     sleep = datasets.sleepstudy()
-    assert np.polyfit(sleep["Days"], sleep["Reaction"], 1) == pytest.approx([10.467, 251.405], abs=1e-3)
+    assert np.polyfit(sleep["Days"], sleep["Reaction"], 1) == pytest.approx(
+        [10.467, 251.405], abs=1e-3
+    )
     assert sleep["Subject"].nunique() == 18
 
 

@@ -36,6 +36,6 @@ def test_summary_labels_elements_and_hides_transformed_copies():
     table = diagnostics.summary({"posterior": posterior})
     assert list(table.index) == ["b[low]", "b[high]"]
     expected = [10, 1, 10 - 1.96, 10 + 1.96, 1]
-    np.testing.assert_allclose(table.loc["b[high]", "mean":"r_hat"], expected, atol=0.06)
+    np.testing.assert_allclose(table.loc[:, "mean":"r_hat"].iloc[1], expected, atol=0.06)
     with pytest.raises(ValueError, match=r"no 'c'\. It has b"):
         diagnostics.summary({"posterior": posterior}, "c")

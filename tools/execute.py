@@ -85,6 +85,8 @@ def _execute(notebook: NotebookNode) -> float:
     started = time.perf_counter()
     client = NotebookClient(
         notebook,
+        record_timing=False,  # the cache would take the timings for a change in the cells
+        store_widget_state=False,  # its viewer would be fetched from another site
         timeout=1200,
         startup_timeout=300,
         extra_arguments=[f"--IPKernelApp.exec_lines={_SVG_FIGURES}", "--log-level=ERROR"],

@@ -56,7 +56,9 @@ def _citation(role: re.Match[str]) -> str:
     works = []
     for key in role[2].split(","):
         entry = _bibliography().entries[key.strip()]
-        names = [str(Text.from_latex(" ".join(each.last_names))) for each in entry.persons["author"]]
+        names = [
+            str(Text.from_latex(" ".join(each.last_names))) for each in entry.persons["author"]
+        ]
         authors = " and ".join(names) if len(names) < 3 else f"{names[0]} et al."
         works.append((authors, entry.fields["year"]))
     if role[1] == "t":

@@ -7,14 +7,14 @@ from sphinx_external_toc.parsing import parse_toc_yaml
 
 ROOT = Path(__file__).resolve().parent.parent
 
-_CODE_CELL = re.compile(r"^(```\{code-cell\}.*?^```\n)", re.DOTALL | re.MULTILINE)
+CODE_CELL = re.compile(r"^(```\{code-cell\}.*?^```\n)", re.DOTALL | re.MULTILINE)
 _EVAL = re.compile(r"\{eval\}`([^`]+)`")
 
 
 def notebook_pages() -> list[Path]:
     """List the pages that have code to run, in the order of the table of contents."""
     pages = [ROOT / f"{name}.md" for name in parse_toc_yaml(ROOT / "_toc.yml")]
-    return [page for page in pages if _CODE_CELL.search(page.read_text("utf-8"))]
+    return [page for page in pages if CODE_CELL.search(page.read_text("utf-8"))]
 
 
 def glue_expressions(text: str) -> str:
@@ -22,7 +22,7 @@ def glue_expressions(text: str) -> str:
 
     Jupyter evaluates these roles itself, but Jupyter Book cannot when it uses a cache.
     """
-    pieces = _CODE_CELL.split(text)  # prose, cell, prose, cell, ..., prose
+    pieces = CODE_CELL.split(text)  # prose, cell, prose, cell, ..., prose
     for i in range(2, len(pieces), 2):
         calls = []
         for j, expression in enumerate(dict.fromkeys(_EVAL.findall(pieces[i]))):

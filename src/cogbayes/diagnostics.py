@@ -123,7 +123,7 @@ def summary(idata: Any, names: str | Sequence[str] | None = None) -> pd.DataFram
             "lower": lower,
             "upper": upper,
             "r_hat": rhat(draws),
-            "ess": bulk_ess(draws).round(),
+            "ess": np.nan_to_num(bulk_ess(draws)).round().astype(int),
         }
         tables.append(pd.DataFrame(columns, index=element_names(name, axes)))
     return pd.concat(tables)

@@ -47,7 +47,9 @@ def test_every_kind_of_bound():
 
 def test_nan_outside_the_support_counts_as_zero_density():
     draws = stats.beta(8, 4).rvs(4000, random_state=0)
-    result = bridge_sampling(lambda p: np.log(120) + 7 * np.log(p) + 3 * np.log1p(-p), draws, seed=1)
+    result = bridge_sampling(
+        lambda p: np.log(120) + 7 * np.log(p) + 3 * np.log1p(-p), draws, seed=1
+    )
     assert result.value == pytest.approx(1 / 11, rel=0.02)
 
 

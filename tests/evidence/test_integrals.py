@@ -32,12 +32,12 @@ def test_bad_sums(arguments, reason):
         exact_sum(*arguments)
 
 
-@given(
-    n=st.integers(1, 10**6), share=st.floats(0, 1), a=st.floats(0.5, 50), b=st.floats(0.5, 50)
-)
+@given(n=st.integers(1, 10**6), share=st.floats(0, 1), a=st.floats(0.5, 50), b=st.floats(0.5, 50))
 def test_quadrature_of_any_beta_binomial(n, share, a, b):
     k = round(n * share)
-    result = quadrature(lambda p: stats.binom.logpmf(k, n, p) + stats.beta.logpdf(p, a, b), [(0, 1)])
+    result = quadrature(
+        lambda p: stats.binom.logpmf(k, n, p) + stats.beta.logpdf(p, a, b), [(0, 1)]
+    )
     assert result.log == pytest.approx(stats.betabinom.logpmf(k, n, a, b), abs=1e-4)
 
 

@@ -55,7 +55,9 @@ def log_prior_mass(
     if not model.observed_RVs and len(constraints) == len(model.potentials):
         raise ValueError("The model has no data: pass observed= to its likelihood.")
     for variable in model.basic_RVs:
-        _require_density(model, variable, [normalised] if isinstance(normalised, str) else normalised)
+        _require_density(
+            model, variable, [normalised] if isinstance(normalised, str) else normalised
+        )
 
     masses = [(_lkj_excess(variable), 0.0) for variable in model.basic_RVs]
     cut = {variable: list(_cuts(model, variable, rng)) for variable in model.free_RVs}
@@ -99,12 +101,11 @@ def _require_density(model: pm.Model, variable: Any, normalised: Collection[str]
             f"{name} is unobserved and not continuous, so it cannot be bridged. Sum it out "
             "of the model, as pm.Mixture does; if it stands for missing data, drop those rows."
         )
-    if "CustomDistRV" in kinds or _overrides_logp(variable):
-        if name not in normalised:
-            raise ValueError(
-                f"{name} has a hand-written prior density, whose mass is unknown. If it "
-                f'integrates to one, constants included, pass normalised=["{name}"].'
-            )
+    if ("CustomDistRV" in kinds or _overrides_logp(variable)) and name not in normalised:
+        raise ValueError(
+            f"{name} has a hand-written prior density, whose mass is unknown. If it "
+            f'integrates to one, constants included, pass normalised=["{name}"].'
+        )
 
 
 def _overrides_logp(variable: Any) -> bool:
@@ -191,7 +192,9 @@ def _share_reached(
     remedy = "Use pm.Truncated, or build it from variables that need no transform."
     known = (*_POSITIVE, transforms.LogOddsTransform, transforms.IntervalTransform)
     if not all(isinstance(step, (*known, transforms.Ordered)) for step in steps):
-        raise ValueError(f"{name} has a transform that changes its mass by an unknown amount. {remedy}")
+        raise ValueError(
+            f"{name} has a transform that changes its mass by an unknown amount. {remedy}"
+        )
 
     size = max(1, 200_000 // int(np.prod(evaluate(prior.shape))))
     value = draws = change_dist_size(prior, size, expand=True)
@@ -244,6 +247,8 @@ def _constrained_mass(
     return log, error
 
 
-def _drawer(graph: Any, rng: np.random.Generator, mode: str = "FAST_COMPILE") -> Callable[[], Array]:
+def _drawer(
+    graph: Any, rng: np.random.Generator, mode: str = "FAST_COMPILE"
+) -> Callable[[], Array]:
     function = pm.compile([], graph, random_seed=int(rng.integers(2**31)), mode=mode)
     return np.errstate(all="ignore")(lambda: function())

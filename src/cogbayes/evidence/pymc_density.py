@@ -131,7 +131,12 @@ class _RowFunction:
 
 def _simplify(graph: Any) -> Any:
     """Make a graph numerically stable, and let invalid parameters give -inf."""
-    rewrites = ["lower_xtensor", "canonicalize", "local_check_parameter_to_ninf_switch", "stabilize"]
+    rewrites = [
+        "lower_xtensor",
+        "canonicalize",
+        "local_check_parameter_to_ninf_switch",
+        "stabilize",
+    ]
     return rewrite_graph(clone_replace(graph), include=rewrites)  # rewriting works in place
 
 
@@ -181,4 +186,6 @@ def _from_vector(
 
 
 def _observations(model: pm.Model) -> list[Array]:
-    return evaluate([pt.as_tensor(model.rvs_to_values[variable]) for variable in model.observed_RVs])
+    return evaluate(
+        [pt.as_tensor(model.rvs_to_values[variable]) for variable in model.observed_RVs]
+    )

@@ -56,7 +56,7 @@ def _describe(ruler: Axis) -> str:
         ]
     ]
     ax = ruler.axes
-    frame = (ax.bbox.bounds, ax.get_aspect(), ruler.get_view_interval().tolist(), ruler.get_scale())
+    frame = (ax.bbox.bounds, ax.get_aspect(), list(ruler.get_view_interval()), ruler.get_scale())
     styles = (ruler.get_visible(), ruler.get_tick_params(), ruler.get_tick_params(which="minor"))
     return repr((type(ruler), ruler.get_label_text(), frame, ticks, looks, styles))
 

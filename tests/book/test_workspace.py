@@ -1,0 +1,41 @@
+import json
+import re
+
+from tools import exercises, workspace
+
+
+def test_updates_reach_untouched_files_only(tmp_path):
+    workspace.install({"a/one": b"1", "two": b"2", "three": b"3"}, tmp_path)
+    (tmp_path / "two").write_bytes(b"my work")
+    (tmp_path / "three").unlink()
+    (tmp_path / "four").write_bytes(b"my own file")
+    newer = {"a/one": b"1+", "two": b"2+", "three": b"3+", "four": b"4"}
+    for _ in range(2):
+        assert workspace.install(newer, tmp_path) == ["two", "four"]
+        contents = [(tmp_path / name).read_bytes() for name in newer]
+        assert contents == [b"1+", b"my work", b"3+", b"my own file"]
+
+
+def test_nothing_is_overwritten_when_the_ledger_is_lost(tmp_path):
+    workspace.install({"one": b"1"}, tmp_path)
+    (tmp_path / ".handed-out").unlink()
+    assert workspace.install({"one": b"2"}, tmp_path) == ["one"]
+    assert (tmp_path / "one").read_bytes() == b"1"
+
+
+def test_handouts_are_repeatable_and_use_only_roles_that_jupyter_knows():
+    files = workspace.handouts()
+    exercises.student_files.cache_clear()
+    assert workspace.handouts() == files
+    chapters = [json.loads(text) for name, text in files.items() if name.startswith("chapters/")]
+    prose = "".join(
+        "".join(cell["source"])
+        for chapter in chapters
+        for cell in chapter["cells"]
+        if cell["cell_type"] == "markdown"
+    )
+    assert set(re.findall(r"\{([\w:]+)\}`", prose)) == {"eval"}
+    assert "Belenky et al. (2003)" in prose
+    links = re.findall(r"\]\(\.\./([^)]+)\)", prose)
+    assert len(links) == len(exercises.sources())
+    assert set(links) <= set(files)
