@@ -35,3 +35,4 @@ sphinx:
     nb_code_prompt_show: Show the code
     nb_execution_raise_on_error: true
     nb_merge_streams: true
+    suppress_warnings: [misc.copy_overwrite]  # an edited exercise replaces its old download

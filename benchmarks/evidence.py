@@ -5,13 +5,14 @@ Run ``python -m benchmarks.evidence STUDY``. Each study rewrites its own file in
 """
 
 import argparse
-import functools
+import contextlib
 import io
 import logging
 import os
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ import pandas as pd
 import pymc as pm
 
 from benchmarks import models
-from benchmarks.targets import LOG_EVIDENCE, TARGETS
+from benchmarks.targets import LOG_EVIDENCE, TARGETS, KnownTarget
 from cogbayes import evidence
 from cogbayes.sampling import Sampler
 
@@ -40,6 +41,11 @@ def rms(errors: Any) -> float:
     return float(np.sqrt(np.mean(np.square(errors))))
 
 
+def bridge(target: KnownTarget, chains: np.ndarray, seed: int) -> evidence.Evidence:
+    """Bridge at default settings, with other random numbers than made the chains."""
+    return evidence.bridge_sampling(target.log_density, chains, target.bounds, seed=1000 + seed)
+
+
 def in_r(columns: list[str], *arguments: Any) -> pd.DataFrame:
     """Run the peer's script and read the table that it prints."""
     command = ["Rscript", HERE / "bridgesampling.R", *map(str, arguments)]
@@ -48,61 +54,54 @@ def in_r(columns: list[str], *arguments: Any) -> pd.DataFrame:
 
 
 def coverage() -> Rows:
-    """Record the actual and the reported error over 100 seeds. A refusal leaves both blank."""
+    """Count how often two reported errors cover the truth, over 100 seeds."""
 
-    def row(target: str, method: str, truth: float, call: Callable[[], Any]) -> dict[str, Any]:
-        try:
-            result = call()
-        except evidence.UnreliableEstimateError:
-            return {"target": target, "method": method}
-        return {
-            "target": target,
-            "method": method,
-            "miss": result.log - truth,
-            "error": result.error,
-        }
+    def row(target: str, method: str, truth: float, estimate: Callable[[int], Any]) -> dict:
+        results = []
+        for seed in range(100):
+            with contextlib.suppress(evidence.UnreliableEstimateError):
+                results.append(estimate(seed))
+        misses = np.array([result.log - truth for result in results])
+        errors = np.array([result.error for result in results])
+        counts = {"answered": len(results), "covered": int((np.abs(misses) <= 2 * errors).sum())}
+        sizes = {"rmse": rms(misses), "reported": rms(errors)} if results else {}
+        return {"target": target, "method": method, **counts, **sizes}
+
+    def importance(target: KnownTarget, seed: int) -> evidence.Evidence:
+        return evidence.importance_sampling(target.log_density, target.bounds, seed=seed)
+
+    def on_nuts(model: pm.Model, sampler: Sampler, seed: int) -> evidence.Evidence:
+        return evidence.marginal_likelihood(model, sampler.run(1000, 0.9, seed), seed=1000 + seed)
+
+    def on_chains(target: KnownTarget, seed: int) -> evidence.Evidence:
+        return bridge(target, target.chains(seed, AUTOCORRELATION), seed)
 
     for name, target in TARGETS.items():
-        for seed in range(100):
-            chains, density = target.chains(seed, AUTOCORRELATION), target.log_density
-            call = functools.partial(
-                evidence.bridge_sampling, density, chains, target.bounds, seed=1000 + seed
-            )
-            yield row(name, "bridge", LOG_EVIDENCE, call)
-            if len(target.bounds) <= 10:
-                call = functools.partial(
-                    evidence.importance_sampling, density, target.bounds, seed=seed
-                )
-                yield row(name, "importance", LOG_EVIDENCE, call)
-
+        yield row(name, "bridge", LOG_EVIDENCE, partial(on_chains, target))
     for name, model, truth in [
         ("eight schools, 10", models.eight_schools(), models.eight_schools_truth()),
-        ("eight schools, centred, 10", models.eight_schools(True), models.eight_schools_truth()),
+        ("centred eight schools, 10", models.eight_schools(True), models.eight_schools_truth()),
         ("sleep study, 41", models.sleep(), models.sleep_truth()),
     ]:
-        sampler = Sampler(model)
-        for seed in range(100):
-            idata = sampler.run(1000, 0.9, seed)
-            call = functools.partial(evidence.marginal_likelihood, model, idata, seed=1000 + seed)
-            yield row(name, "bridge on NUTS", truth, call)
+        yield row(name, "PyMC", truth, partial(on_nuts, model, Sampler(model)))
+    for name, target in TARGETS.items():
+        if len(target.bounds) <= 10:
+            yield row(name, "importance", LOG_EVIDENCE, partial(importance, target))
 
 
 def bridgesampling(seeds: int = 30) -> Rows:
     """Give both packages the same chains, then give R longer ones until it is as accurate."""
     for name, target in TARGETS.items():
-        runs = [
-            timed(
-                evidence.bridge_sampling,
-                target.log_density,
-                target.chains(seed, AUTOCORRELATION),
-                target.bounds,
-                seed=1000 + seed,
-            )
-            for seed in range(seeds)
-        ]
+        runs = [timed(bridge, target, target.chains(s, AUTOCORRELATION), s) for s in range(seeds)]
         error = rms([result.log - LOG_EVIDENCE for result, _ in runs])
         seconds = np.mean([each for _, each in runs])
-        yield {"target": name, "method": "cogbayes", "draws": 4000, "rmse": error, "seconds": seconds}
+        yield {
+            "target": name,
+            "method": "cogbayes",
+            "draws": 4000,
+            "rmse": error,
+            "seconds": seconds,
+        }
 
         for method in ("normal", "warp3"):
             for draws in (1000, 2000, 4000, 8000, 16_000):
@@ -168,7 +167,7 @@ def smc(seeds: int = 6) -> Rows:
         ]:
             logs, times = np.array([timed(call, model, particles, s) for s in range(seeds)]).T
             errors = {"rmse": rms(logs - truth), "seconds": np.median(times)}
-            yield dict(target=name, method=method, particles=particles, **errors)
+            yield dict(target=name, method=method, particles=str(particles or ""), **errors)
 
 
 if __name__ == "__main__":
@@ -177,5 +176,5 @@ if __name__ == "__main__":
     parser.add_argument("study", choices=studies)
     study = parser.parse_args().study
     results = pd.DataFrame(studies[study]())
-    results.to_csv(HERE / "results" / f"evidence_{study}.csv", index=False, float_format="%.4g")
+    results.to_csv(HERE / "results" / f"evidence_{study}.csv", index=False, float_format="%.3g")
     print(results)

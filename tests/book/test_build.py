@@ -44,9 +44,15 @@ def build(tmp_path):
     return run
 
 
-def test_a_change_in_the_library_runs_the_page_again_and_a_change_in_prose_does_not(build, tmp_path):
+def test_a_change_in_the_library_runs_the_page_again_and_a_change_in_prose_does_not(
+    build, tmp_path
+):
     page = tmp_path / "_build/html/book/page.html"
-    for value, word, runs in [(-111, "first", True), (-111, "second", False), (222, "second", True)]:
+    for value, word, runs in [
+        (-111, "first", True),
+        (-111, "second", False),
+        (222, "second", True),
+    ]:
         (tmp_path / "src/library.py").write_text(f"VALUE = {value}")
         status, log = build("from library import VALUE", f"The {word} is {{eval}}`VALUE * 2`.")
         assert status == 0, log

@@ -20,6 +20,9 @@ def test_packages_are_installed_once_and_again_when_the_pins_change(tmp_path, mo
 
 def test_the_readme_example():
     namespace = {}
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1], namespace)
+    exec(
+        re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.S)[1],
+        namespace,
+    )
     # beta-binomial(7; 10, 8, 2) over binomial(7; 10, 0.5)
     assert namespace["result"].value == pytest.approx(0.148607 / 0.1171875, rel=0.03)

@@ -195,6 +195,13 @@ REFUSED = {
 }
 
 
+def test_experimental_dims_models_are_refused():
+    import pymc.dims
+
+    with pytest.raises(ValueError, match=r"culprit is built with the experimental pymc\.dims"):
+        evidence.marginal_likelihood(model_with(lambda: pymc.dims.Flat("culprit")))
+
+
 @pytest.mark.parametrize(("prior", "reason"), REFUSED.values(), ids=REFUSED)
 def test_refusals_name_the_variable(prior, reason):
     with pytest.raises(ValueError, match=reason) as refusal:

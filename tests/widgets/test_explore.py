@@ -108,7 +108,9 @@ def test_a_function_may_make_its_own_figure(static):
 
 
 def test_an_oversized_grid_is_refused_before_drawing():
-    with pytest.raises(ValueError, match=r"10,201 settings \(101 for a × 101 for b\).*larger steps"):
+    with pytest.raises(
+        ValueError, match=r"10,201 settings \(101 for a × 101 for b\).*larger steps"
+    ):
         explore(lambda ax, a, b: 1 / 0, a=Slider(0, 100), b=Slider(0, 1, 0.01))
 
 

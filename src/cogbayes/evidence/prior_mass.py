@@ -32,6 +32,7 @@ _NEVER = {
     "ICARRV": _IMPROPER,
     "CARRV": _NO_CONSTANT,
     "MinibatchRandomVariable": "is fitted on minibatches. Give the model all the data",
+    "XOp": "is built with the experimental pymc.dims, whose priors cannot be checked. Use pm's own",
     "SimulatorRV": "is a simulator, so its likelihood is only an approximation",
 }
 _POSITIVE = (transforms.LogTransform, transforms.LogExpM1)
@@ -100,6 +101,10 @@ def _require_density(model: pm.Model, variable: Any, normalised: Collection[str]
         raise ValueError(
             f"{name} is unobserved and not continuous, so it cannot be bridged. Sum it out "
             "of the model, as pm.Mixture does; if it stands for missing data, drop those rows."
+        )
+    if "WishartRV" in kinds and model.rvs_to_transforms[variable] is None:
+        raise ValueError(
+            f"{name} is a Wishart prior, which PyMC 5 cannot sample. Use LKJCholeskyCov."
         )
     if ("CustomDistRV" in kinds or _overrides_logp(variable)) and name not in normalised:
         raise ValueError(

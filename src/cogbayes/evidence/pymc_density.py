@@ -132,7 +132,6 @@ class _RowFunction:
 def _simplify(graph: Any) -> Any:
     """Make a graph numerically stable, and let invalid parameters give -inf."""
     rewrites = [
-        "lower_xtensor",
         "canonicalize",
         "local_check_parameter_to_ninf_switch",
         "stabilize",
