@@ -79,7 +79,9 @@ def main() -> None:
         call("python", "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *rest)
     else:
         call("python", "-m", "tools.workspace")
-        call("jupyter-lab", "workspace", *rest)
+        # Otherwise PyTensor warns that pip gave it no BLAS, which nutpie does not need.
+        os.environ.setdefault("PYTENSOR_FLAGS", "blas__ldflags=")
+        call("jupyter-lab", f"--ServerApp.root_dir={ROOT / 'workspace'}", *rest)
 
 
 if __name__ == "__main__":

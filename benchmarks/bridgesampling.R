@@ -4,7 +4,7 @@ args <- commandArgs(trailingOnly = TRUE)
 cpu <- function() sum(proc.time()[-3])
 
 known_target <- function(family, d, draws, seeds, method, file) {
-  scales <- 10^seq(-2, 2, length.out = d)
+  scales <- 10^seq(-0.5, 0.5, length.out = d)
   factor <- scales * t(chol(0.7^abs(outer(1:d, 1:d, "-"))))
   inverse <- solve(factor)
   constant <- -sum(log(diag(factor))) - d * log(2 * pi) / 2

@@ -11,6 +11,7 @@ import logging
 import os
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -30,10 +31,15 @@ AUTOCORRELATION = 0.5
 Rows = Iterator[dict[str, Any]]
 
 
+def cpu_seconds() -> float:
+    """Return the CPU time of this process and its children."""
+    return time.process_time() + os.times().children_user + os.times().children_system
+
+
 def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
     """Return a call's result and its CPU time."""
-    started = sum(os.times()[:4])
-    return function(*arguments, **options), sum(os.times()[:4]) - started
+    started = cpu_seconds()
+    return function(*arguments, **options), cpu_seconds() - started
 
 
 def rms(errors: Any) -> float:
@@ -89,12 +95,12 @@ def coverage() -> Rows:
             yield row(name, "importance", LOG_EVIDENCE, partial(importance, target))
 
 
-def bridgesampling(seeds: int = 30) -> Rows:
+def bridgesampling(seeds: int = 20) -> Rows:
     """Give both packages the same chains, then give R longer ones until it is as accurate."""
     for name, target in TARGETS.items():
         runs = [timed(bridge, target, target.chains(s, AUTOCORRELATION), s) for s in range(seeds)]
         error = rms([result.log - LOG_EVIDENCE for result, _ in runs])
-        seconds = np.mean([each for _, each in runs])
+        seconds = np.median([each for _, each in runs])
         yield {
             "target": name,
             "method": "cogbayes",
@@ -112,7 +118,7 @@ def bridgesampling(seeds: int = 30) -> Rows:
                     peer = in_r(
                         ["log", "seconds"], *name.split(", "), draws, seeds, method, file.name
                     )
-                theirs = {"rmse": rms(peer["log"]), "seconds": peer["seconds"].mean()}
+                theirs = {"rmse": rms(peer["log"]), "seconds": peer["seconds"].median()}
                 yield dict(target=name, method=f"R {method}", draws=4 * draws, **theirs)
                 if theirs["rmse"] <= error or theirs["seconds"] > 10 * seconds:
                     break

@@ -68,9 +68,9 @@ def funnel(dimensions: int) -> KnownTarget:
 
 
 def correlated_normal(dimensions: int) -> KnownTarget:
-    """Neighbours correlate at 0.7, and the scales span four orders of magnitude."""
+    """Neighbours correlate at 0.7, and the scales differ tenfold."""
     index = np.arange(dimensions)
-    scales = np.logspace(-2, 2, dimensions)
+    scales = np.logspace(-0.5, 0.5, dimensions)
     factor = scales[:, None] * np.linalg.cholesky(0.7 ** np.abs(index[:, None] - index))
     inverse = np.linalg.inv(factor)
     constant = -np.log(np.diag(factor)).sum() - dimensions * LOG_ROOT_2PI

@@ -72,13 +72,16 @@ def drag_every_slider(page):
             expect(slider).to_be_enabled()
             slider.scroll_into_view_if_needed()
             before, box = panels.inner_html(), slider.bounding_box()
-            share = int(slider.input_value()) / int(slider.get_attribute("max"))
+            start = slider.input_value()
+            share = int(start) / int(slider.get_attribute("max"))
             y, track = box["y"] + box["height"] / 2, box["width"] - 16
             page.mouse.move(box["x"] + 8 + track * share, y)
             page.mouse.down()
             page.mouse.move(box["x"] + 8 + track * (share < 0.5), y, steps=4)
             page.mouse.up()
             assert panels.inner_html() != before
+            slider.fill(start)
+            assert panels.inner_html() == before
 
 
 @pytest.mark.parametrize("name", PAGES)

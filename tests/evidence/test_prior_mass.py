@@ -86,6 +86,13 @@ def test_ordered_normal(rng):
     )
 
 
+def test_many_ordered_values_whose_equal_means_are_spelled_out(rng):
+    check(
+        lambda: pm.Normal("x", np.zeros(10), transform=transforms.ordered),
+        {"x": np.sort(rng.normal(size=(DRAWS, 10)))},
+    )
+
+
 def test_ordered_rows_of_positive_values_with_a_free_scale(rng):
     def prior():
         scale = pm.LogNormal("scale")

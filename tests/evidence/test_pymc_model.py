@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import stats
 
 from cogbayes import evidence
-from cogbayes.evidence import pymc_density
+from cogbayes.evidence import prior_text, pymc_density
 
 Y = np.array([0.3, 1.9, 1.1, -0.4, 0.8])
 TRUTH = stats.multivariate_normal.logpdf(Y, cov=1 + np.eye(5))
@@ -98,6 +98,20 @@ def test_comparison_needs_the_same_data_in_any_order():
     assert evidence.bayes_factor(fit(Y), fit(Y[::-1])).log == pytest.approx(0, abs=1e-6)
     with pytest.raises(ValueError, match="different data"):
         evidence.bayes_factor(fit(Y), fit(Y[:4]))
+
+
+def test_priors_are_written_out_with_their_numbers():
+    with pm.Model() as model:
+        tau = pm.Exponential("tau", 4)
+        pm.Normal("b", [300, 0], tau)
+        pm.Normal("c", np.arange(9), 2 * tau)
+        pm.LKJCholeskyCov("cov", n=2, eta=4, sd_dist=pm.Gamma.dist(3, 2))
+    assert prior_text.describe_priors(model) == (
+        "tau ~ Exponential(scale=0.25)",
+        "b ~ Normal([300, 0], tau)",
+        "c ~ Normal([0, 1, 2, 3, ...], f(tau))",
+        "cov ~ LKJCholeskyCov(2, 4, Gamma(shape=3, scale=0.5))",
+    )
 
 
 def test_bad_arguments_are_explained():

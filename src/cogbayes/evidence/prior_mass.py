@@ -12,6 +12,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions import transforms
 from pymc.distributions.shape_utils import change_dist_size
+from pymc.logprob.abstract import _logprob
 from pytensor.graph.basic import equal_computations
 from pytensor.graph.traversal import ancestors
 from scipy import special
@@ -19,7 +20,7 @@ from scipy import special
 from cogbayes._types import Array
 from cogbayes.diagnostics import pareto_k
 from cogbayes.evidence.importance import average_weights
-from cogbayes.evidence.pymc_density import evaluate
+from cogbayes.evidence.pymc_density import evaluate, parents
 
 Mass = tuple[float, float]  # a log mass and its standard error
 
@@ -115,8 +116,6 @@ def _require_density(model: pm.Model, variable: Any, normalised: Collection[str]
 
 def _overrides_logp(variable: Any) -> bool:
     """Tell whether a CustomDist built from other distributions was given its own logp."""
-    from pymc.logprob.abstract import _logprob
-
     kind = type(variable.owner.op)
     return kind.__name__.startswith("CustomDist") and kind in _logprob.registry
 
@@ -152,7 +151,7 @@ def _cuts(model: pm.Model, variable: Any, rng: np.random.Generator) -> Iterator[
     extra = steps[1:] if steps and _same_range(variable, steps[0], default) else steps
     if not extra:
         return
-    if len(extra) == 1 and _orders_equals(variable, extra[0]):
+    if len(extra) == 1 and _orders_equals(model, variable, extra[0]):
         # Of the n! equally likely orders, one is kept.
         shape = evaluate(variable.shape)
         yield float(-np.prod(shape[:-1]) * special.gammaln(shape[-1] + 1)), 0.0
@@ -180,14 +179,15 @@ def _same_range(variable: Any, transform: Any, default: Any) -> bool:
     return type(transform) is type(default)
 
 
-def _orders_equals(variable: Any, transform: Any) -> bool:
+def _orders_equals(model: pm.Model, variable: Any, transform: Any) -> bool:
     """Tell whether the transform only sorts independent draws from one distribution."""
     op = variable.owner.op
     if not isinstance(transform, transforms.Ordered) or transform.positive:
         return False
     if not isinstance(op, pt.random.op.RandomVariable) or op.ndim_supp:
         return False
-    return all(each.ndim == 0 or each.broadcastable[-1] for each in op.dist_params(variable.owner))
+    vectors = [p for p in op.dist_params(variable.owner) if p.ndim and not p.broadcastable[-1]]
+    return not parents(model, vectors) and not any(np.diff(p).any() for p in evaluate(vectors))
 
 
 def _share_reached(
@@ -200,6 +200,11 @@ def _share_reached(
         raise ValueError(
             f"{name} has a transform that changes its mass by an unknown amount. {remedy}"
         )
+    if causes := parents(model, prior.owner.inputs):
+        raise ValueError(
+            f"{name} is restricted to part of its prior, and how much is left depends on "
+            f"{', '.join(causes)}. {remedy}"
+        )
 
     size = max(1, 200_000 // int(np.prod(evaluate(prior.shape))))
     value = draws = change_dist_size(prior, size, expand=True)
@@ -208,11 +213,6 @@ def _share_reached(
     reached = ~(pt.isnan(value) | pt.isinf(value))
     if prior.owner.op.ndim_supp or any(isinstance(step, transforms.Ordered) for step in steps):
         reached = reached.all(axis=-1)  # what is left are independent parts
-    if parents := [each.name for each in ancestors(prior.owner.inputs) if each in model.basic_RVs]:
-        raise ValueError(
-            f"{name} is restricted to part of its prior, and how much is left depends on "
-            f"{', '.join(parents)}. {remedy}"
-        )
     draw = _drawer(reached, rng)
     hits, count = 0, 0
     for _ in range(200):

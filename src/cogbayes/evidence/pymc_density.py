@@ -9,10 +9,10 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.transforms import CircularTransform
-from pymc.printing import str_for_dist
 from pytensor.compile.mode import Mode
 from pytensor.graph import rewrite_graph, vectorize_graph
 from pytensor.graph.replace import clone_replace
+from pytensor.graph.traversal import ancestors
 
 from cogbayes._types import Array
 from cogbayes.diagnostics import element_names
@@ -81,9 +81,10 @@ def fixed_log_likelihood(model: pm.Model) -> float:
     return log
 
 
-def describe_priors(model: pm.Model) -> tuple[str, ...]:
-    """Write out each prior as PyMC prints it."""
-    return tuple(str_for_dist(variable) for variable in model.free_RVs)
+def parents(model: pm.Model, graphs: Sequence[Any]) -> list[str]:
+    """Name the model's random variables on which the graphs directly depend."""
+    found = set(ancestors(graphs, blockers=model.basic_RVs))
+    return [variable.name for variable in model.basic_RVs if variable in found]
 
 
 def data_id(model: pm.Model) -> str | None:

@@ -74,7 +74,7 @@ def marginal_likelihood(
     11
     """
     # Imported here so that the rest of the package loads without PyMC.
-    from cogbayes.evidence import prior_mass, pymc_density
+    from cogbayes.evidence import prior_mass, prior_text, pymc_density
     from cogbayes.sampling import without_c_compiler
 
     rng = np.random.default_rng(seed)
@@ -92,7 +92,7 @@ def marginal_likelihood(
             result,
             log=result.log - log_mass,
             error=float(np.hypot(result.error, mass_error)),
-            priors=pymc_density.describe_priors(model),
+            priors=prior_text.describe_priors(model),
             diagnostics={**result.diagnostics, "log_prior_mass": log_mass},
             data_id=None if hidden_data else pymc_density.data_id(model),
         )
