@@ -5,10 +5,18 @@ from pathlib import Path
 import matplotlib
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """The tests run in two processes, whose linear algebra would fight over the cores."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture(scope="session")
