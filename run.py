@@ -76,7 +76,7 @@ def main() -> None:
         if options.serve:
             serve()
     elif options.command == "test":
-        call("python", "-m", "pytest", "--numprocesses=2", "--dist=loadfile", *rest)
+        call("python", "-m", "pytest", "--numprocesses=2", "--dist=worksteal", *rest)
     else:
         call("python", "-m", "tools.workspace")
         # Otherwise PyTensor warns that pip gave it no BLAS, which nutpie does not need.
